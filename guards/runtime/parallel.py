@@ -1,6 +1,7 @@
 """Several requests in the time of one."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from contextvars import copy_context
 from typing import TypeVar
 
@@ -10,13 +11,19 @@ _Result = TypeVar("_Result")
 _THREADS = 32
 
 
-def both(first: Callable[[], _Item], second: Callable[[], _Result]) -> tuple[_Item, _Result]:
+@contextmanager
+def in_background(function: Callable[[], _Result]) -> Iterator[Callable[[], _Result]]:
+    """Yields a call that waits for the result. The block does not end before the function has."""
     from concurrent.futures import ThreadPoolExecutor
 
     with ThreadPoolExecutor(1) as pool:
-        future = pool.submit(copy_context().run, first)
+        yield pool.submit(copy_context().run, function).result
+
+
+def both(first: Callable[[], _Item], second: Callable[[], _Result]) -> tuple[_Item, _Result]:
+    with in_background(first) as first_result:
         result = second()
-        return future.result(), result
+        return first_result(), result
 
 
 def in_parallel(function: Callable[[_Item], _Result], items: Sequence[_Item]) -> list[_Result]:

@@ -1,5 +1,6 @@
 """Decides what one root deployment needs now: a first evaluation, another check, its last, or nothing."""
 
+from collections.abc import Callable
 from datetime import timedelta
 
 from guards.model import ids
@@ -25,12 +26,13 @@ _FROM_EVENTS = ("written", "refused", "caller", "saved_at", "claimed_until")
 
 
 def evaluate_run(
-    guard: Guard, attempt: Attempt, deployment: Deployment, cause: Cause, sources: Sources | None = None
+    guard: Guard, attempt: Attempt, deployment: Deployment, cause: Cause, read: Callable[[], Sources] | None = None
 ) -> Evaluation:
     """Only the first evaluation is claimed, so that a burst of events leads to one export. Later ones may overlap."""
     with guard.records.claim(Evaluation, attempt.key, _LEASE, lambda known: not known.status) as first:
         if first:
-            _evaluate(guard, TrackedRun(attempt, deployment, first, cause), sources or read_sources(guard, deployment))
+            sources = read() if read else read_sources(guard, deployment)
+            _evaluate(guard, TrackedRun(attempt, deployment, first, cause), sources)
             if attempt.may_delete and deployment.group:
                 deployment_index.share(guard, attempt)
             return first

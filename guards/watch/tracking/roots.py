@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
 
@@ -10,7 +11,7 @@ from guards.model.deployment import Deployment
 from guards.model.errors import GuardError
 from guards.model.inventory import Inventory
 from guards.runs.deployment import may_be_nested, roots_first
-from guards.runtime.parallel import both
+from guards.runtime.parallel import both, in_background
 from guards.watch.guard import Guard
 from guards.watch.store.records import Busy
 from guards.watch.store.rows import Attempt, Evaluation
@@ -61,14 +62,15 @@ class _Roots:
         key = ids.key(deployment.id)
         # Should it fail, its modules must not be taken for roots.
         self._parents[key] = deployment, Inventory(unseen="not evaluated")
-        register = partial(deployment_index.register, self._guard, deployment, self._cause.scope)
-        indexed = self._cause.indexed
-        if deployment.complete and indexed is not None and not any(a.is_recorded_by(deployment) for a in indexed):
-            # It is sure to need them, and a cancel may be waiting.
-            attempt, sources = both(register, lambda: read_sources(self._guard, deployment))
-        else:
-            attempt = register()
-        known = evaluate_run(self._guard, attempt, deployment, self._cause, sources)
+        guard, indexed = self._guard, self._cause.indexed
+        is_new = indexed is not None and not any(attempt.is_recorded_by(deployment) for attempt in indexed)
+        with ExitStack() as stack:
+            read = (lambda: sources) if sources else None
+            if deployment.complete and is_new:
+                # It is sure to need them, and a cancel may be waiting: ARM answers while its rows are written.
+                read = stack.enter_context(in_background(partial(read_sources, guard, deployment)))
+            attempt = deployment_index.register(guard, deployment, self._cause.scope)
+            known = evaluate_run(guard, attempt, deployment, self._cause, read)
         self._parents[key] = deployment, known.inventory
         self.evaluated.append(known)
 
