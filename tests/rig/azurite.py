@@ -37,6 +37,9 @@ class Azurite:
             text=True,
         )
         self.ports = self._await_ports()
+        # Node writes to a pipe synchronously, so a full one would stop the server.
+        self._reader = threading.Thread(target=self._process.stdout.read, daemon=True)
+        self._reader.start()
         self.connection_string = _connection_string(self.ports)
         self.blobs = BlobServiceClient.from_connection_string(self.connection_string)
         self.queues = QueueServiceClient.from_connection_string(self.connection_string)
@@ -47,6 +50,7 @@ class Azurite:
 
     def __exit__(self, *_):
         self._process.kill()
+        self._reader.join()
         self._process.communicate()
 
     def settings(self):
