@@ -6,7 +6,7 @@ When two threads first import overlapping packages, such as azure.core, Python c
 from importlib import import_module
 from pkgutil import walk_packages
 
-_PACKAGES = ("guards.app", "guards.cloud", "guards.rules", "guards.sinks", "guards.watch")
+_PACKAGES = ("guards.app", "guards.cloud", "guards.rules", "guards.sinks", "guards.template", "guards.watch")
 
 
 def everything() -> None:

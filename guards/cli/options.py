@@ -2,7 +2,6 @@
 
 import argparse
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
 from pathlib import Path
 
 from guards.cli import console
@@ -35,4 +34,4 @@ def add_config(parser: argparse.ArgumentParser) -> None:
 
 def show_report(report: Report, format_name: str, source_lines: Mapping[Place, str] | None = None) -> None:
     """Prints the report in the format that `--format` named."""
-    console.show(render(report, format_name, replace(console.view(), source_lines=source_lines or {})))
+    console.show(render(report, format_name, console.view()._replace(source_lines=source_lines or {})))

@@ -18,7 +18,7 @@ from guards.runtime.tracebacks import explained
 _MOST_ROUND_TRIPS = 4
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Verdict:
     facts: Facts
     """With all that was read."""

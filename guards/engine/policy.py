@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from datetime import date, timedelta
 from fnmatch import fnmatchcase
+from types import MappingProxyType
 from typing import Any, Literal, NamedTuple
 
 from guards.engine.approvals import Tags, remarked, with_approval
@@ -43,11 +44,10 @@ class Exemption(NamedTuple):
     """The last day on which it holds."""
 
 
-@dataclass(frozen=True, slots=True)
-class Protection:
+class Protection(NamedTuple):
     match: tuple[str, ...] = ()
     types: tuple[str, ...] = ()
-    tags: Mapping[str, str] = field(default_factory=dict)
+    tags: Mapping[str, str] = MappingProxyType({})
 
     def covers(self, resource_id: str, tags: Tags) -> bool:
         return (

@@ -1,6 +1,6 @@
 """Which rules a run or an event concerns, answered from their declarations."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 
 from guards.engine.policy import Policy
 from guards.engine.registry import all_rules
@@ -13,13 +13,14 @@ from guards.rules.rule import Rule, TypeFilter, any_type
 def rules_for(facts: Facts, policy: Policy) -> list[Rule]:
     """By priority."""
     types = _types(facts)
-    chosen = (rule for rule in _switched_on(policy) if _passes(rule.phases.get(facts.phase), types))
+    switched_on = filter(policy.may_report, all_rules().concerned(facts))
+    chosen = (rule for rule in switched_on if _passes(rule.phases.get(facts.phase), types))
     return sorted(chosen, key=lambda rule: rule.priority)
 
 
 def rules_wanting(phase: Phase, resource_type: str, policy: Policy | None = None) -> list[Rule]:
     """With no policy, every rule counts as switched on."""
-    rules = _switched_on(policy) if policy else all_rules().values()
+    rules = filter(policy.may_report, all_rules().values()) if policy else all_rules().values()
     return [rule for rule in rules if _passes(rule.phases.get(phase), [resource_type])]
 
 
@@ -30,10 +31,6 @@ def calls_for_recheck(resource_type: str) -> bool:
 def observer_of(resource_type: str) -> Callable[[Resource], str | None] | None:
     observers = ((rule.observes or {}).get(resource_type) for rule in all_rules().values())
     return next(filter(None, observers), None)
-
-
-def _switched_on(policy: Policy) -> Iterator[Rule]:
-    return filter(policy.may_report, all_rules().values())
 
 
 def _passes(wanted: TypeFilter | None, types: Iterable[str] | None) -> bool:

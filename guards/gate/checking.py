@@ -1,9 +1,11 @@
 """A request to a report."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from types import MappingProxyType
+from typing import NamedTuple
 
 from guards.cloud.recorded import RecordedAzure
 from guards.engine import previous_run
@@ -26,10 +28,9 @@ from guards.model.run import StackRun, run_of
 from guards.model.snapshot import Snapshot
 
 
-@dataclass(frozen=True, slots=True)
-class Checked:
+class Checked(NamedTuple):
     report: Report
-    source_lines: Mapping[Place, str] = field(default_factory=dict)
+    source_lines: Mapping[Place, str] = MappingProxyType({})
     """The text at a finding's place, where it is safe to show."""
 
 

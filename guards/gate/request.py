@@ -46,13 +46,14 @@ def stack_options(action: str | None, delete: bool, group: str | None, subscript
     raise InputError(f"a deployment stack needs --action-on-unmanage, with one of {', '.join(ACTIONS_ON_UNMANAGE)}")
 
 
-@dataclass(frozen=True, slots=True)
+# No repr: parameters and links can hold secrets.
+@dataclass(frozen=True, eq=False, repr=False)
 class Request:
     """A deployment that is about to be made, and what is known of the place where it lands."""
 
     template: Path | None = None
     template_spec: str | None = None
-    parameters: Sequence[ParameterSource] = field(default=(), repr=False)
+    parameters: Sequence[ParameterSource] = ()
     complete: bool = False
     target: Target = field(default_factory=Target)
     allow_missing_parameters: bool = False
@@ -62,6 +63,6 @@ class Request:
     stack: StackOptions | None = None
     azd: bool | str = False
     """True for the azd project in the working folder, or the name of one of its layers."""
-    links: Mapping[str, Path] = field(default_factory=dict, repr=False)
+    links: Mapping[str, Path] = field(default_factory=dict)
     """By URL prefix: the folder that holds a copy of the templates under it."""
-    template_uri: str | None = field(default=None, repr=False)
+    template_uri: str | None = None

@@ -4,18 +4,20 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cached_property, wraps
-from typing import Literal, NamedTuple, Protocol, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol, TypeAlias, TypeVar
 from weakref import WeakKeyDictionary
 
 from guards.model import ids
 from guards.model.deployment import Deployment
 from guards.model.findings import Finding, Place
 from guards.model.inventory import Inventory
-from guards.model.plan import Plan
 from guards.model.preview import Preview
 from guards.model.run import Run
 from guards.model.snapshot import Snapshot
 from guards.model.template import CompilerWarning, Declared, Expansion
+
+if TYPE_CHECKING:
+    from guards.model.plan import Plan
 
 Phase = Literal[
     "planned",  # at the gate: a template or a Terraform plan that has not been deployed
@@ -53,7 +55,7 @@ class Rewrite(NamedTuple):
     """What the rule `observes` of it, as last seen before the delete."""
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Facts:
     run: Run | None = None
     """None for a plan, or a change made with no deployment."""
@@ -71,7 +73,7 @@ class Facts:
     previous: Declarations | None = None
     """What this template's previous run declared, once a rule has read it. None if no such run is known."""
     preview: Preview | None = None
-    plan: Plan | None = None
+    plan: "Plan | None" = None
     written: frozenset[str] = frozenset()
     """The keys of resources that events show this run has written."""
     deleted: tuple[str, ...] = ()
@@ -88,7 +90,7 @@ class Facts:
     None unless it was checked while it ran, with nothing unknown."""
     policy: PolicyView | None = None
     """Set by the engine."""
-    bicep_symbol: Callable[[Place], str | None] = field(default=lambda place: None, compare=False, repr=False)
+    bicep_symbol: Callable[[Place], str | None] = field(default=lambda place: None)
     """What the Bicep source calls a resource, which language version 1.0 does not keep. Known only at the gate."""
 
     @property

@@ -24,9 +24,10 @@ class Run:
         return []
 
 
-@dataclass(frozen=True, slots=True)
 class CompleteRun(Run):
     """A complete-mode deployment, which deletes the rest of its group."""
+
+    __slots__ = ()
 
     @property
     def deletes(self) -> bool:

@@ -132,7 +132,7 @@ class DisabledRead(NamedTuple):
     """Another template of the run declares the target, which may be switched off only by a module around it."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Expansion:
     scope: Scope
     deployment_label: str

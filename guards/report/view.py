@@ -2,8 +2,8 @@
 
 import textwrap
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Literal
+from types import MappingProxyType
+from typing import Literal, NamedTuple
 
 from guards.model.findings import Place
 from guards.report.text import printable
@@ -23,11 +23,10 @@ _CODES: dict[Style, str] = {
 }
 
 
-@dataclass(frozen=True, slots=True)
-class View:
+class View(NamedTuple):
     color: bool = False
     width: int = MAX_WIDTH
-    source_lines: Mapping[Place, str] = field(default_factory=dict)
+    source_lines: Mapping[Place, str] = MappingProxyType({})
     """The text to quote at a finding's place."""
 
     def paint(self, text: str, style: Style) -> str:

@@ -36,7 +36,7 @@ class Option:
     """Raises ValueError, with the cause, for a value that will not do."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Rule:
     id: str
     title: str

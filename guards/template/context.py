@@ -45,7 +45,7 @@ class Template(Protocol):
     def resources_named(self, name: Value) -> list[Instance]: ...
 
 
-@dataclass(eq=False, slots=True)
+@dataclass(eq=False, repr=False, slots=True)
 class Instance:
     """A declared resource, with what it takes to evaluate more of it."""
 
@@ -63,7 +63,7 @@ class Instance:
         return self.declared.type.lower() == ids.DEPLOYMENT_TYPE and not self.declared.existing
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class Evaluation:
     """What the templates of one expansion share."""
 
@@ -108,7 +108,7 @@ class LoggedRead(NamedTuple):
     """Or the lower-case ID of a resource that this template does not deploy, but another of the run might."""
 
 
-@dataclass(slots=True)
+@dataclass(eq=False, repr=False, slots=True)
 class ReadLog:
     """Collects the reference() and list*() calls of one expression on resources whose condition is false."""
 

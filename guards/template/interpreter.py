@@ -6,7 +6,7 @@ from guards.model.values import Secret, Unknown, Value, conceal, kind_name, unwr
 from guards.template.access import require
 from guards.template.context import Context
 from guards.template.errors import EvaluationError, or_unknown
-from guards.template.functions import FUNCTIONS
+from guards.template.functions import find
 from guards.template.functions.registry import Lambda, call
 from guards.template.functions.runtime import list_function
 from guards.template.limits import CALL_WORK, ITEM_WORK
@@ -16,11 +16,11 @@ from guards.template.syntax import Access, Call, Node
 def evaluate(node: Node, context: Context) -> Value:
     if type(node) is Call:
         context.evaluation.budget.spend(CALL_WORK + len(node.arguments) * ITEM_WORK)
-        if function := FUNCTIONS.get(node.function):
-            read = _lambda_or_value if function.takes_lambdas else evaluate
-            return call(function, [read(argument, context) for argument in node.arguments], context)
         if form := _LAZY_FORMS.get(node.function):
             return form(node.arguments, context)
+        if function := find(node.function):
+            read = _lambda_or_value if function.takes_lambdas else evaluate
+            return call(function, [read(argument, context) for argument in node.arguments], context)
         return _other_call(node, context)
     if type(node) is Access:
         budget = context.evaluation.budget

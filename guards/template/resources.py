@@ -21,7 +21,7 @@ from guards.template.scopes import IdSegments, comparison_key, join_id, label, s
 _SCOPE_KEYS = frozenset({"scope", "subscriptionid", "resourcegroup"})
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class _Copy:
     """One iteration of a resource's copy loop, or the resource itself if it has none."""
 

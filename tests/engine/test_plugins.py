@@ -174,6 +174,11 @@ def test_it_cancels_only_where_the_policy_names_it(install, policy, cancels):
     assert (finding.mode, finding.justifies_cancel) == ("enforce", cancels)
 
 
+def test_each_built_in_rule_is_in_the_file_named_for_its_id():
+    assert len(all_rules()) > 10
+    assert list(all_rules()) == [rule.id for rule in all_rules().values()]
+
+
 def test_with_no_plugin_the_search_imports_nothing_slow():
     code = "import sys; from guards.engine.registry import all_rules; all_rules(); print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], cwd=ROOT, capture_output=True, text=True, check=True).stdout

@@ -181,6 +181,16 @@ def test_the_offline_path_imports_nothing_heavy():
     assert not imported & {"azure", "pydantic", "requests", "opentelemetry", "concurrent", "subprocess", "logging"}
 
 
+@pytest.mark.parametrize(("mode", "is_loaded"), [("Incremental", False), ("Complete", True)])
+def test_a_check_loads_only_the_rules_and_functions_that_it_can_need(mode, is_loaded):
+    code = "import sys; from guards.cli.main import main; main(sys.argv[1:]); print(*sys.modules)"
+    words = ["check", "-f", "main.json", "--mode", mode, *TARGET]
+    loaded = subprocess.run([sys.executable, "-c", code, *words], capture_output=True, text=True).stdout.split()
+    assert ("guards.rules.deletions.cleanup" in loaded) == is_loaded
+    assert "guards.rules.templates.disabled_reference" in loaded
+    assert not {"guards.rules.environments.infra_rg_name", "guards.template.functions.networks"} & set(loaded)
+
+
 @pytest.mark.parametrize("terminal", [True, False])
 def test_progress_shows_on_a_terminal_and_is_erased(capsys, monkeypatch, terminal):
     monkeypatch.setattr(sys.stderr, "isatty", lambda: terminal)

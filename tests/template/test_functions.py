@@ -6,7 +6,7 @@ import pytest
 
 from guards.model.template import Target, TemplateError
 from guards.model.values import Unknown
-from guards.template.functions import FUNCTIONS
+from guards.template.functions import find
 from tests.template.templates import GROUP, OTHER_SUBSCRIPTION, SUBSCRIPTION, evaluated
 
 X = "lambdaVariables('x')"
@@ -114,7 +114,7 @@ def test_refusal_names_the_place_and_the_cause(expression):
 
 
 def test_every_documented_function_is_there():
-    assert set(DOCUMENTED.lower().split()) <= set(FUNCTIONS)
+    assert all(map(find, DOCUMENTED.lower().split()))
 
 
 @pytest.mark.parametrize(

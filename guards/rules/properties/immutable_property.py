@@ -19,7 +19,7 @@ from guards.rules.snippets import properties_snippet
 _OWN_VALUES = ("default", "create", "update")
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Immutable(Row):
     """With none of `one_way`, `within` and `only_grows`, every change is refused."""
 

@@ -5,13 +5,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from guards.rules.properties import paths, tables
 
 
-@dataclass(frozen=True)
-class Child:
+class Child(NamedTuple):
     """A child resource that declares its parent's setting."""
 
     type: str
@@ -24,7 +23,7 @@ class Child:
     """It adds to the list and removes nothing."""
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class OverwriteRow(tables.Row):
     path: str
     """To one value, to a list (`routes[name]`), or to an object whose keys are the entries (`tags.*`)."""

@@ -1,11 +1,10 @@
 """The settings that a template writes and that a live resource has, in one form, and what is remembered of them."""
 
-import hashlib
 import json
-import secrets
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import cache
 
 from guards.model import ids
 from guards.model.facts import Declarations
@@ -20,21 +19,18 @@ Key = tuple[str, ...]
 # In declarations: as a resource's key, a run may have declared any resource; as a name, any entry of a row.
 UNKNOWN = "?"
 
-# App settings are compared only at the gate, which hashes both runs itself. This key is never stored, so no
-# guess at a secret can be checked against a stored hash.
-_SECRET_KEY = secrets.token_bytes(16)
 
-
-@dataclass(frozen=True, slots=True)
+# No repr: the value can be an app setting.
+@dataclass(frozen=True, eq=False, repr=False)
 class Setting:
     key: Key
     labels: tuple[str, ...]
     """The parts of the key as their source spells them."""
-    value: Value = field(repr=False)
+    value: Value
     is_secret_name: bool = False
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Contents:
     """What a body has at a row's path."""
 
@@ -44,7 +40,7 @@ class Contents:
     unknowns: dict[Key, Unknown] = field(default_factory=dict)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Write:
     """One declared resource's part in one row's setting."""
 
@@ -98,10 +94,21 @@ def hash_of(write: Write, setting: Setting) -> str:
     values = [v for v in compared_values(write.row, write.path, setting).values() if not paths.is_unset(v)]
     if not (values and is_plain(values) and write.declared.enabled):
         return ""
-    return _hash(values, _SECRET_KEY if write.row.secret_member else b"")
+    return _hash(values, _secret_key() if write.row.secret_member else b"")
+
+
+@cache
+def _secret_key() -> bytes:
+    """Never stored, so no guess at a secret can be checked against a stored hash. The gate hashes both runs itself."""
+    from secrets import token_bytes
+
+    return token_bytes(16)
 
 
 def _hash(value: object, key: bytes = b"") -> str:
+    # Imported late: it loads OpenSSL, and a check with no state hashes nothing.
+    import hashlib
+
     return hashlib.blake2b(json.dumps(value, sort_keys=True).encode(), digest_size=8, key=key).hexdigest()
 
 

@@ -20,14 +20,15 @@ from guards.rules.properties.overwrite_settings import (
 )
 
 
-@dataclass(frozen=True, slots=True)
+# No repr: the values can be app settings.
+@dataclass(frozen=True, eq=False, repr=False)
 class Overwrite:
     """A live setting that a write removes or changes, whoever meant it."""
 
     write: Write
     live: Setting
-    live_body: Value = field(repr=False)
-    changed: Mapping[str, Value] = field(default_factory=dict, repr=False)
+    live_body: Value
+    changed: Mapping[str, Value] = field(default_factory=dict)
     """The live values that the write replaces, by their paths within the entry. Empty for a removal."""
     put_back: bool | None = False
     """Another resource of the template declares it again. None if one may."""

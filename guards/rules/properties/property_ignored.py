@@ -17,7 +17,7 @@ from guards.rules.rule import Options, Result, Rule, any_type
 from guards.rules.wording import listed
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Ignored(Row):
     path: str
     ignored: Literal["always", "once set", "sometimes"]

@@ -23,7 +23,7 @@ from guards.rules.rule import Options, Result, Rule
 _IN_USE = re.compile(r"(\S+) is in use", re.IGNORECASE)
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class _Comparison:
     overwrites: list[Overwrite] = field(default_factory=list)
     unknowns: list[Unknown] = field(default_factory=list)

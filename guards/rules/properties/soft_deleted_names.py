@@ -16,7 +16,7 @@ from guards.rules.properties.writes import Conflict, Write, quoted, region
 from guards.rules.snippets import subscription_flag
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class SoftDeleted(Row):
     listing: str
     """The type of the deleted ones, in the same namespace."""

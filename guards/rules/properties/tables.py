@@ -12,7 +12,7 @@ from typing import Generic, Literal, TypeVar
 
 
 # Each row is equal only to itself: many share a type and a source.
-@dataclass(frozen=True, kw_only=True, eq=False)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Row:
     """What the rows of every table have. A rule's own row class adds its fields, and a TOML row's keys fill them."""
 
