@@ -5,6 +5,7 @@ PYTHONPATH=. python benchmarks/fault_run.py [--runs N] [--events N] [--seed N]
 
 import sys
 import time
+from tempfile import TemporaryDirectory
 
 from _event_path import fake_arm, show, sizes, verdict
 
@@ -19,7 +20,7 @@ def main() -> int:
     writes = max(3, size.events // size.runs - 5)
     plan = Plan(size.seed, size.runs, writes, minutes=max(5, size.runs // 7), mortality=0.0005)
     started = time.monotonic()
-    with fake_arm() as arm, Azurite() as azurite:
+    with fake_arm() as arm, TemporaryDirectory() as folder, Azurite(folder) as azurite:
         result = run_trial(plan, arm, azurite)
     for promise in result.broken_promises:
         print(promise, file=sys.stderr)

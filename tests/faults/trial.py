@@ -77,10 +77,10 @@ class _Trial:
             self._timeline.run(self._host.work)
             poisoned = {queue: queues.count(queue) for queue in _POISON_QUEUES}
             self._mend_and_redrive()
-        evidence = self._evidence()
+        evidence, every_poison_queue = self._evidence(), [queue + names.POISON_SUFFIX for queue in names.QUEUES]
         broken = evidence.broken_promises()
         broken += [f"a long outage left nothing to see in {queue}" for queue, count in poisoned.items() if not count]
-        broken += [f"{queue} is not empty after the redrive" for queue in _POISON_QUEUES if queues.count(queue)]
+        broken += [f"{queue} is not empty after the redrive" for queue in every_poison_queue if queues.count(queue)]
         return Result(broken, self._summary(evidence, sum(poisoned.values())), self._host.deaths)
 
     def _schedule_runs(self):

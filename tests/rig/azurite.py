@@ -1,4 +1,4 @@
-"""Microsoft's storage emulator, in memory and on free ports."""
+"""Microsoft's storage emulator, on free ports."""
 
 import base64
 import os
@@ -24,8 +24,10 @@ _START_TIMEOUT = 120
 
 
 class Azurite:
-    def __init__(self):
-        command = [require("azurite"), "--disableTelemetry", "--inMemoryPersistence", "--silent"]
+    def __init__(self, folder=None):
+        """Give a folder for thousands of messages a minute: in memory, collecting their garbage stalls it for 20 s."""
+        persistence = ["--location", folder] if folder else ["--inMemoryPersistence"]
+        command = [require("azurite"), "--disableTelemetry", "--silent", *persistence]
         for service in SERVICES:
             command += [f"--{service}Host", "127.0.0.1", f"--{service}Port", "0"]
         self._process = subprocess.Popen(
