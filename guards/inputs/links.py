@@ -52,6 +52,9 @@ class LinkedTemplates:
         self._urls[str(file)] = f"{without_query(url)}{'?query' if '?' in url else ''}"
         return self._read(file)
 
+    def is_mapped(self, url: str) -> bool:
+        return self._folders.path_for(url) is not None
+
     def url_of(self, source: Source) -> str | None:
         return self._urls.get(source.file) or self._folders.url_of(Path(source.file))
 

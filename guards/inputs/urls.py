@@ -37,15 +37,18 @@ class LinkFolders:
                 raise InputError(f"--link {url}: what follows the last = is not a folder")
             self._folders[unquote(url).rstrip("/") + "/"] = folder
 
-    def file_at(self, url: str) -> Path | None:
-        """By the longest prefix. Neither `..` nor a symbolic link leads out of its folder."""
+    def path_for(self, url: str) -> tuple[Path, str] | None:
+        """The folder of the longest prefix, and the rest of the URL."""
         scheme, _, rest = unquote(without_query(url) or "").partition("://")
         url = f"{scheme}://{os.path.normpath(rest)}".replace("\\", "/")
         prefix = max(filter(url.startswith, self._folders), key=len, default=None)
-        if prefix is None:
+        return None if prefix is None else (self._folders[prefix], url.removeprefix(prefix))
+
+    def file_at(self, url: str) -> Path | None:
+        """Neither `..` nor a symbolic link leads out of its folder."""
+        if (path := self.path_for(url)) is None:
             return None
-        folder = self._folders[prefix]
-        file = folder / url.removeprefix(prefix)
+        folder, file = path[0], Path(*path)
         is_file = os.path.isfile(file)  # noqa: PTH113 (never raises)
         return file if is_file and file.resolve().is_relative_to(folder.resolve()) else None
 

@@ -56,6 +56,9 @@ class Links(Protocol):
     def at_url(self, url: str) -> Source | None:
         """A local copy of the template or parameter file there. Nothing is fetched."""
 
+    def is_mapped(self, url: str) -> bool:
+        """A folder was given for it, whether or not that holds the file."""
+
     def url_of(self, source: Source) -> str | None:
         """What `deployment().properties.templateLink.uri` gives in that template, where that is known."""
 

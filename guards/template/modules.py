@@ -140,6 +140,8 @@ def _at_url(links: Links | None, uri: Value, subject: str) -> Source | Unknown:
         return Unknown(f"{subject} linked by a URL that --link cannot map, as {cause}")
     if found := links.at_url(known[1] + ("?" if known[2] else "")):
         return found
+    if links.is_mapped(known[1]):
+        return Unknown(f"{reason}; the folder that --link gives for it does not hold that file")
     folder = None if isinstance(uri, Secret) else _URL_FOLDER.match(known[1])
     return Unknown(f"{reason}; to read a local copy, add --link {folder[0] if folder else 'URL_PREFIX'}=FOLDER")
 

@@ -71,6 +71,13 @@ def test_an_unknown_link_suggests_the_flag_that_reads_it(azguard):
     assert "hunter2" not in unmapped.out + mapped.out
 
 
+def test_a_mapped_folder_that_lacks_the_file_is_named_as_the_cause(azguard):
+    write("copy/other.json", CHILD)
+    words = ("expand", "-f", write("main.json", at_url(f"{PREFIX}absent.json")), "--format", "json")
+    run = azguard(*words, "--link", f"{PREFIX}=copy")
+    assert "does not hold that file" in run.out and "add --link" not in run.out
+
+
 @pytest.mark.parametrize("rest", ["../outside.json", "%2e%2e/outside.json", "escape.json", "absent.json"])
 def test_a_mapped_link_reads_nothing_outside_its_folder(azguard, rest):
     write("copy/other.json", CHILD)

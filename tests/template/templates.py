@@ -54,6 +54,9 @@ class Files:
     def relative(self, parent, path):
         return self.template_spec(path)
 
+    def is_mapped(self, url):
+        return False
+
     def at_url(self, url):
         return None
 
