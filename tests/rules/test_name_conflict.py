@@ -3,6 +3,9 @@ import shlex
 import pytest
 
 from guards.cloud.recorded import RecordedAzure
+from guards.engine.evaluation import evaluate
+from guards.engine.policy import Policy
+from guards.model.deployment import Deployment
 from guards.model.snapshot import Resource
 from guards.model.template import Target
 from guards.rules.properties import paths
@@ -64,6 +67,18 @@ def test_a_grant_under_another_name_and_both_of_its_fixes():
     assert words(finding.snippet.code)[4:] == ["--subscription", SUBSCRIPTION, "--ids", existing()["id"]]
     assert not report(RULE, assignment(THEIRS), [existing()]).findings
     assert not report(RULE, assignment(), []).findings
+
+
+def test_the_fix_in_a_management_group_has_no_subscription_to_name():
+    scope = "/providers/Microsoft.Management/managementGroups/corp"
+    facts = facts_for(
+        template(assignment()),
+        [existing(scope=scope)],
+        target=Target(scope="mg", management_group="corp"),
+        deployment=Deployment(f"{scope}/providers/Microsoft.Resources/deployments/main", complete=False),
+    )
+    [finding] = evaluate(facts, Policy()).report.findings
+    assert words(finding.snippet.code)[4:] == ["--ids", existing(scope=scope)["id"]]
 
 
 def test_assignments_as_az_prints_them():

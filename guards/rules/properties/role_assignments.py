@@ -143,4 +143,5 @@ def _name_taken(namesake: Resource, differing: list[str], facts: Facts) -> Confl
 def _delete(assignment: Resource, facts: Facts) -> Snippet:
     # An assignment on a management group is in no subscription.
     anchor = assignment.id if ids.subscription_of(assignment.id) or not facts.deployment else facts.deployment.id
-    return shell_snippet(["az", "role", "assignment", "delete", *subscription_flag(anchor)], ["--ids", assignment.id])
+    subscription = subscription_flag(anchor) if ids.subscription_of(anchor) else []
+    return shell_snippet(["az", "role", "assignment", "delete", *subscription], ["--ids", assignment.id])
