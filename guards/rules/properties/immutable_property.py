@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from guards.model import ids
-from guards.model.facts import Facts
+from guards.model.facts import Facts, once_per_facts
 from guards.model.findings import Clean, Finding, Snippet
 from guards.model.snapshot import Read
 from guards.model.values import Unknown, Value, is_plain, unwrap
@@ -66,8 +66,7 @@ Change = tuple[Immutable, paths.Pair]
 
 def check(facts: Facts, options: Options) -> Iterator[Result]:
     yield from clean_after_success(RULE.id, facts)
-    for write in _pending(facts):
-        rows = _rows(write)
+    for write, rows in _pending(facts):
         verdicts = [(row, pair, row.refuses(pair)) for row in rows for pair in _pairs(write, row)]
         changes = [*_moved(write), *((row, pair) for row, pair, refused in verdicts if refused)]
         if changes:
@@ -83,17 +82,19 @@ def check(facts: Facts, options: Options) -> Iterator[Result]:
 
 
 def reads(facts: Facts, options: Options) -> Iterator[Read]:
-    for write in _pending(facts):
+    for write, rows in _pending(facts):
         # A group's listing gives the location of what it holds, but nothing gives another group's.
-        if write.declared.id and (_rows(write) or write.declared.type.lower() == ids.GROUP_TYPE):
+        if write.declared.id and (rows or write.declared.type.lower() == ids.GROUP_TYPE):
             yield Read.resource(write.declared.id)
 
 
-def _pending(facts: Facts) -> list[Write]:
-    """The writes to what may exist, apart from those that Azure has already accepted."""
+@once_per_facts
+def _pending(facts: Facts) -> list[tuple[Write, list[Immutable]]]:
+    """The writes to what may exist, apart from those that Azure has already accepted, each with its rows."""
     if facts.phase == "ended" and facts.deployment and facts.deployment.status != "failed":
         return []
-    return [w for w in writes(facts, any_type) if w.exists is not False and w.declared.key not in facts.written]
+    pending = (w for w in writes(facts, any_type) if w.exists is not False and w.declared.key not in facts.written)
+    return [(write, _rows(write)) for write in pending]
 
 
 def _rows(write: Write) -> list[Immutable]:
