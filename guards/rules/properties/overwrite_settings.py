@@ -1,10 +1,8 @@
 """The settings that a template writes and that a live resource has, in one form, and what is remembered of them."""
 
-import json
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from functools import cache
 
 from guards.model import ids
 from guards.model.facts import Declarations
@@ -94,22 +92,14 @@ def hash_of(write: Write, setting: Setting) -> str:
     values = [v for v in compared_values(write.row, write.path, setting).values() if not paths.is_unset(v)]
     if not (values and is_plain(values) and write.declared.enabled):
         return ""
-    return _hash(values, _secret_key() if write.row.secret_member else b"")
+    return _hash(values, is_secret=bool(write.row.secret_member))
 
 
-@cache
-def _secret_key() -> bytes:
-    """Never stored, so no guess at a secret can be checked against a stored hash. The gate hashes both runs itself."""
-    from secrets import token_bytes
-
-    return token_bytes(16)
-
-
-def _hash(value: object, key: bytes = b"") -> str:
+def _hash(value: object, is_secret: bool = False) -> str:
     # Imported late: it loads OpenSSL, and a check with no state hashes nothing.
-    import hashlib
+    from guards.rules.properties.setting_hashes import hashed
 
-    return hashlib.blake2b(json.dumps(value, sort_keys=True).encode(), digest_size=8, key=key).hexdigest()
+    return hashed(value, is_secret)
 
 
 def _declared_by(write: Write) -> Iterator[tuple[str, str]]:
