@@ -1,6 +1,8 @@
 """Expected values are those of Microsoft's template engine, version 1.71, but for the functions that came after it."""
 
 import json
+import subprocess
+import sys
 
 import pytest
 
@@ -143,3 +145,28 @@ def test_text_keeps_its_shape_around_an_unknown():
     assert evaluated("toLower(format('ST{0}', newGuid()))").shape == "st{unknown}"
     assert evaluated("empty(concat('st', newGuid()))") is False
     assert evaluated("split(resourceId('A.B/c', 'n'), '/')[8]", Target("group")) == "n"
+
+
+HALF_LOADED = """
+import sys, threading
+from guards.template.functions import FUNCTIONS, find
+
+half_loaded, asked = threading.Event(), threading.Event()
+
+def pause(frame, event, argument):
+    if frame.f_code.co_filename.endswith("hashes.py") and "uniquestring" in FUNCTIONS and not half_loaded.is_set():
+        half_loaded.set()
+        asked.wait(0.3)
+    return pause
+
+threading.settrace(pause)
+threading.Thread(target=find, args=["guid"]).start()
+assert half_loaded.wait(30)
+find("uniquestring")
+print(hasattr(sys.modules["guards.template.functions.hashes"], "_murmur64"))
+asked.set()
+"""
+
+
+def test_a_second_thread_is_not_handed_a_function_whose_module_is_still_loading():
+    assert subprocess.check_output([sys.executable, "-c", HALF_LOADED], text=True) == "True\n"
