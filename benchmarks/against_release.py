@@ -27,12 +27,25 @@ from tests.rig.arm.events import event
 from tests.rig.pump import Pump
 from tests.rig.templates import IDENTITY, STORAGE, declare, template
 from tests.rig.tools import ROOT
-from tests.rig.worker import Worker
+from tests.rig.worker import Worker, worker_python
 
 RELEASE = "41874ac"
 IDLE_SECONDS = 6
 ORDINARY_EVENTS = 300
 IDLE_GROUPS = 30
+
+
+def check_out_release(tree: Path) -> Path:
+    """With the packages that only the release needs, and with bytecode for both Pythons, as this tree has."""
+    subprocess.run(["git", "clone", "--quiet", "--no-checkout", ROOT, tree], check=True)
+    subprocess.run(["git", "-C", tree, "checkout", "--quiet", RELEASE], check=True)
+    then, now = (dict(re.findall(r"(?m)^(\S+)==(\S+)", (t / "requirements.txt").read_text())) for t in (tree, ROOT))
+    dropped = [f"{name}=={version}" for name, version in then.items() if name not in now]
+    install = [sys.executable, "-m", "pip", "install", "--quiet", "--disable-pip-version-check", "--no-deps"]
+    subprocess.run([*install, "--target", tree, *dropped], check=True)
+    for python in (sys.executable, worker_python()):
+        subprocess.run([python, "-m", "compileall", "-q", tree, ROOT / "guards"], check=True)
+    return tree
 
 
 def released_message(first: Event) -> str:
@@ -83,7 +96,7 @@ def idle_sweep(parts: Rig, tree: Path) -> float:
 def executions(tree: Path) -> int:
     """The most of any kind of run in the tree's own run_cost.py."""
     command, settings = [sys.executable, "benchmarks/run_cost.py"], {**os.environ, "PYTHONPATH": "."}
-    table = subprocess.run(command, cwd=tree, env=settings, capture_output=True, text=True, check=False).stdout
+    table = subprocess.run(command, cwd=tree, env=settings, stdout=subprocess.PIPE, text=True, check=False).stdout
     return max(map(int, re.findall(r"function executions \|(.*)", table)[0].split("|")[:4]))
 
 
@@ -103,9 +116,7 @@ def times_faster_than_checkov(trees: tuple[Path, Path], folder: Path, runs: int)
 def main() -> int:
     runs = sizes(__doc__, runs=3).runs
     with TemporaryDirectory() as folder:
-        trees = (Path(folder, RELEASE), ROOT)
-        subprocess.run(["git", "clone", "--quiet", "--no-checkout", ROOT, trees[0]], check=True)
-        subprocess.run(["git", "-C", trees[0], "checkout", "--quiet", RELEASE], check=True)
+        trees = (check_out_release(Path(folder, RELEASE)), ROOT)
         speed, count = times_faster_than_checkov(trees, Path(folder), runs), list(map(executions, trees))
         with rig() as parts:
 

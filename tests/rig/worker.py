@@ -38,7 +38,7 @@ class Worker:
         self.settings = dict(settings)
         self._log = tempfile.TemporaryFile("a+")  # noqa: SIM115
         self._process = subprocess.Popen(
-            [_python(), "-m", "tests.rig.worker_process"],
+            [worker_python(), "-m", "tests.rig.worker_process"],
             cwd=app,
             env={**os.environ, **settings, "PYTHONPATH": str(ROOT)},
             stdin=subprocess.PIPE,
@@ -131,6 +131,6 @@ class Worker:
             answer.set_exception(WorkerDied(self.log[-2000:]))
 
 
-def _python():
+def worker_python():
     """The worker library needs 3.13. Under an older Python, it is run from .venv-3.13."""
     return sys.executable if sys.version_info >= (3, 13) else ROOT / ".venv-3.13" / "bin" / "python"
