@@ -17,10 +17,9 @@ from guards import api
 from guards.cloud import connect
 from guards.report.coverage import coverage_of
 from tests.rig.arm import GROUP, SUBSCRIPTION, FakeArm
+from tests.rig.arm.bucket import READS, ReadBucket
 
 MOST_SECONDS = 10
-# ARM's token bucket for one identity's reads in a subscription.
-BUCKET, REFILLED_A_SECOND = 250, 25
 
 SITE = "Microsoft.Web/sites"
 # A site takes two reads: its body and its app settings.
@@ -45,7 +44,7 @@ def measure(arm: FakeArm, kinds: dict[str, dict], count: int) -> tuple[object, .
         arm.estate.add(resource_id, properties=properties)
         if kind == SITE:
             arm.estate.add(f"{resource_id}/config/appsettings", properties={"MODE": "live"})
-    arm.latency = ARM_LATENCY
+    arm.latency, arm.reads = ARM_LATENCY, ReadBucket()
     target = api.Target(subscription=SUBSCRIPTION.rpartition("/")[2], group=GROUP.rpartition("/")[2])
     with (
         TemporaryDirectory() as folder,
@@ -55,18 +54,9 @@ def measure(arm: FakeArm, kinds: dict[str, dict], count: int) -> tuple[object, .
         started = time.perf_counter()
         report = api.check(write_template(Path(folder, "main.json"), declared), target=target, live=True)
         seconds = time.perf_counter() - started
-    compared, left = coverage_of(report).compared, fewest_tokens([request.started for request in arm.log])
+    compared, left = coverage_of(report).compared, arm.reads.fewest
     is_met = seconds <= MOST_SECONDS and left >= 0 and compared == count and not report.findings
-    return compared, len(arm.log), f"{seconds:.1f} s", int(left), verdict(is_met)
-
-
-def fewest_tokens(times: list[float]) -> float:
-    """The lowest that ARM's bucket falls, if it starts full."""
-    tokens, fewest, last = float(BUCKET), float(BUCKET), min(times)
-    for moment in sorted(times):
-        tokens, last = min(BUCKET, tokens + (moment - last) * REFILLED_A_SECOND) - 1, moment
-        fewest = min(fewest, tokens)
-    return fewest
+    return compared, len(arm.log), f"{seconds:.1f} s", left, verdict(is_met)
 
 
 def main() -> int:
@@ -74,7 +64,7 @@ def main() -> int:
     with fake_arm() as arm:
         rows = [(name, *measure(arm, kinds, count)) for name, kinds in (("eight types", MIXED), ("all sites", SITES))]
     method = f"The real ARM client against a fake that answers in {ARM_LATENCY * 1000:.0f} ms. az is not started."
-    header = (f"{count} resources", "compared", "requests", "time", f"fewest tokens left of {BUCKET}")
+    header = (f"{count} resources", "compared", "requests", "time", f"fewest tokens left of {READS}")
     return show(method, (*header, f"{MOST_SECONDS} s, inside the limit"), rows)
 
 

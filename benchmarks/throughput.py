@@ -12,8 +12,9 @@ from contextlib import ExitStack
 from _event_path import ARM_LATENCY, Rig, cpu_seconds, peak_mib, rig, show, sizes, verdict
 
 from guards.model import names
-from tests.faults.costs import MOST_READS_A_SECOND, start_large_run
+from tests.faults.costs import start_large_run
 from tests.rig.arm import GROUP
+from tests.rig.arm.bucket import READS, ReadBucket
 from tests.rig.arm.estate import Run
 from tests.rig.arm.events import event
 from tests.rig.pump import Pump
@@ -23,8 +24,6 @@ MOST_MIB = 200
 EVENTS_A_RUN = 100
 CALLS_AT_ONCE = 4
 STAND_BACK = 3
-# ARM's bucket, which refills by MOST_READS_A_SECOND.
-READ_ALLOWANCE = 250
 
 
 def start_runs(parts: Rig, label: str, count: int) -> tuple[list[Run], list[object]]:
@@ -63,19 +62,10 @@ def handle(pumps: list[Pump], runs: list[Run], events: list[object]) -> float:
     return seconds
 
 
-def allowance_used(times: list[float]) -> float:
-    """The most that ARM's bucket was ever short of full."""
-    most = used = last = 0.0
-    for now in sorted(times):
-        used, last = max(0, used - (now - last) * MOST_READS_A_SECOND) + 1, now
-        most = max(most, used)
-    return most
-
-
 def measure(parts: Rig, count: int, events: int) -> tuple[object, ...]:
     parts.azurite.empty()
     parts.arm.reset()
-    parts.arm.latency = ARM_LATENCY
+    parts.arm.latency, parts.arm.reads = ARM_LATENCY, ReadBucket()
     with ExitStack() as stack:
         workers = [stack.enter_context(Worker(parts.settings)) for _ in range(count)]
         pumps = [Pump(worker, parts.azurite.connection_string) for worker in workers]
@@ -86,12 +76,12 @@ def measure(parts: Rig, count: int, events: int) -> tuple[object, ...]:
         before = sum(map(cpu_seconds, workers))
         seconds = handle(pumps, runs, batch)
         cpu, mib = sum(map(cpu_seconds, workers)) - before, max(map(peak_mib, workers))
-    used = allowance_used([request.started for request in parts.arm.log])
+    used = READS - parts.arm.reads.fewest
     return (
         count,
         f"{len(batch) / seconds:.0f}",
         f"{1000 * cpu / len(batch):.1f}",
-        f"{used:.0f}: {verdict(used <= READ_ALLOWANCE)}",
+        f"{used}: {verdict(used <= READS)}",
         f"{mib:.0f}: {verdict(mib < MOST_MIB)}",
     )
 
@@ -105,7 +95,7 @@ def main() -> int:
         "cancelled. They enter by the Event Grid trigger, in Microsoft's worker. "
         f"ARM answers in {1000 * ARM_LATENCY:.0f} ms. Azurite, the fake and the stand-in host share the same cores."
     )
-    reads, memory = f"most of ARM's {READ_ALLOWANCE} reads in use", f"peak MiB, under {MOST_MIB}"
+    reads, memory = f"most of ARM's {READS} reads in use", f"peak MiB, under {MOST_MIB}"
     return show(method, ("workers", "events a second", "workers' CPU ms an event", reads, memory), rows)
 
 

@@ -88,6 +88,7 @@ class CallPolicy(HTTPPolicy[HttpRequest, HttpResponse]):
         with named_failures("ARM", call.action, call.scope):
             response = self.next.send(request)
         answer = response.http_response
+        self._throttle.leave_reserve(call.subscription, answer.headers)
         if answer.status_code >= 300:
             self._raise_unless_absent(answer, call)
         elif answer.status_code != 204 and not isinstance(_json(answer), dict):

@@ -12,10 +12,13 @@ from email.utils import parsedate_to_datetime
 from guards.model.errors import Unavailable
 from guards.model.snapshot import parse_time
 
-# ARM gives an identity 250 reads in a subscription and refills 25 a second.
+# ARM gives an identity this many reads in a subscription, and refills this many a second.
+_ARM_READS, _ARM_REFILL = 250, 25
 READS_PER_SECOND = 20
 BURST = 50
 SHORT_WAIT = 2.0
+# Of the reads that our own burst would leave in ARM's bucket.
+_RESERVE_SHARE = 0.75
 LONGEST_WAIT = 600.0
 
 _SECONDS_IN_BODY = re.compile(r"(?:after|in) '?(\d{1,6})'? seconds")
@@ -27,6 +30,8 @@ class _Budget:
     refilled_at: float = 0
     """When the bucket will be full again."""
     held_until: float = 0
+    most_remaining: float = 0
+    """The most reads that ARM has said were left. A trial subscription's bucket can be smaller."""
 
 
 class Throttle:
@@ -57,6 +62,19 @@ class Throttle:
             wait = max(held, budget.refilled_at - now - self._burst * self._interval)
         if wait > 0:
             self._sleep(wait)
+
+    def leave_reserve(self, subscription: str, headers: Mapping[str, str]) -> None:
+        """Other instances draw on ARM's bucket too. When it runs low, each pauses, but never for long."""
+        header = headers.get("x-ms-ratelimit-remaining-subscription-reads", "")
+        if not header.isdecimal():
+            return
+        remaining = min(float(header), _ARM_READS)
+        with self._lock:
+            budget = self._budgets[subscription]
+            budget.most_remaining = max(budget.most_remaining, remaining)
+            reserve = (budget.most_remaining - self._burst) * _RESERVE_SHARE
+        if remaining < reserve:
+            self.hold(subscription, min((reserve - remaining) / _ARM_REFILL, SHORT_WAIT))
 
     def hold(self, subscription: str, seconds: float) -> None:
         with self._lock:

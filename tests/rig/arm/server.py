@@ -6,6 +6,7 @@ import sys
 import tempfile
 import threading
 import time
+from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from urllib.parse import parse_qsl, unquote
@@ -83,7 +84,10 @@ class FakeArm(ThreadingHTTPServer):
             return None
         if request.headers.get("authorization") != f"Bearer {login.TOKEN}":
             return error(401, "AuthenticationFailed", "The request has no valid token.")
-        return fault or self.routes.answer(request)
+        reply = fault or self.routes.answer(request)
+        if self.reads is None or request.is_cancel:
+            return reply
+        return replace(reply, headers=self.reads.take() | reply.headers)
 
     def get_request(self):
         # The handshake is left to the connection's own thread.
@@ -101,6 +105,8 @@ class FakeArm(ThreadingHTTPServer):
         self.routes = Routes(self.estate, self.simulator, self.url)
         self.faults = Faults()
         self.latency = 0.0
+        self.reads = None
+        """With a `ReadBucket`, each answer says how many reads are left."""
         self.log = []
         """Every request to ARM, in order of arrival."""
         self.sign_ins = []
