@@ -17,9 +17,9 @@ _ARM_READS, _ARM_REFILL = 250, 25
 READS_PER_SECOND = 20
 BURST = 50
 SHORT_WAIT = 2.0
-# Of the reads that our own burst would leave in ARM's bucket.
-_RESERVE_SHARE = 0.75
 LONGEST_WAIT = 600.0
+# Reads pause below this share of what our own burst leaves in ARM's bucket, so a lone instance never pauses.
+_RESERVE_SHARE = 0.75
 
 _SECONDS_IN_BODY = re.compile(r"(?:after|in) '?(\d{1,6})'? seconds")
 _TIME_IN_BODY = re.compile(r"after '(\d{4}-[\dT:.Z-]+)'")

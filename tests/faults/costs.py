@@ -11,8 +11,6 @@ from tests.rig.templates import DATABASE, ENDPOINT, IDENTITY, NIC, SERVER, STORA
 MOST_ROUND_TRIPS = 5
 MOST_REQUESTS = 100
 MOST_EXECUTIONS = 650
-# ARM refills its bucket of 250 reads at this rate.
-MOST_READS_A_SECOND = 25
 MOST_READS_AT_ONCE = 50
 EVENTS = 500
 
